@@ -14,29 +14,19 @@ import { SpareBuffers } from '../columns/spare-buffers.ts';
 import type { Tablet } from '../columns/tablet.ts';
 import type { Origin } from '../contracts/emitter.ts';
 import type { Reject, TabletResult, Tally } from '../contracts/firehose.ts';
-import { BINARY, type FieldHint, type FieldWriter, NESTED, TEXT, type ValueKind } from '../contracts/rows.ts';
-import { adviceForValue, isNumeric } from './advice/number-advice.ts';
+import type { FieldHint, FieldWriter, ValueKind } from '../contracts/rows.ts';
 import { ColumnWriter } from './column-writer.ts';
 import { Field, type FieldOwner } from './field.ts';
 import { Lineage } from './lineage.ts';
 import type { RecordRun, RunWriter } from './record-run.ts';
-import {
-  describeTypeMismatch,
-  isBlank,
-  isNullWord,
-  RescuedValues,
-  showValue,
-  valueAsJson,
-  withAdvice,
-} from './type-mismatch.ts';
+import { describeTypeMismatch, isBlank, isNullWord, RescuedValues, valueAsJson, withAdvice } from './type-mismatch.ts';
+import { ValueAdviser } from './value-adviser.ts';
 
 const MAX_ROWS = 65_536;
 const MAX_CELLS = 2 * MiB;
 const MAX_INPUT_BYTES = 16 * MiB;
 /** About what a reject's objects and reason take in memory. */
 const REJECT_OVERHEAD_BYTES = 512;
-/** How many of an origin's rescued values are examined for advice. */
-const MAX_ADVICE_TRIES = 100;
 
 /** Types records into a tablet, by the input rules: each becomes rows, or a reject. */
 export class TabletBuilder implements RunWriter, FieldOwner {
@@ -48,17 +38,14 @@ export class TabletBuilder implements RunWriter, FieldOwner {
   mayGrow: (field: string) => boolean = () => true;
   /** No row may be kept before `addColumns`, not even one with no values. */
   awaitsColumns = false;
-  /** Takes the first advice on a value that an origin had rescued. */
-  onAdvice: ((message: string) => void) | undefined;
   /**
    * Takes each value of a kept record that fits only its inferred column's wider type, as the one row of a buffer of
    * that type. The builder's own row then holds no true value, and must be corrected or discarded.
    */
   onOutgrown: ((value: ColumnBuffer) => void) | undefined;
-  /** Takes the column that would have held a rescued value, if declaring one would help. */
-  onRescue: ((column: Column) => void) | undefined;
   mayWiden: (column: string) => boolean = () => true;
   readonly rules: SchemaRules;
+  readonly adviser: ValueAdviser;
   readonly #spares: SpareBuffers;
   #buffers = new Map<string, ColumnBuffer>();
   /** Those of the columns whose types the user gave. */
@@ -69,7 +56,6 @@ export class TabletBuilder implements RunWriter, FieldOwner {
   #maxRows = MAX_ROWS;
   #inputBytes = 0;
   #rowsCleared = 0;
-  #adviceTries = 0;
   #rowsBeforeOrigin = 0;
   /** The declared columns that had no value in the origin's rows that were cleared. */
   #unfilled: readonly DeclaredColumn[] = [];
@@ -89,6 +75,7 @@ export class TabletBuilder implements RunWriter, FieldOwner {
 
   constructor(rules: SchemaRules, spares = new SpareBuffers()) {
     this.rules = rules;
+    this.adviser = new ValueAdviser(rules, this.#inferredBuffers);
     this.#spares = spares;
     for (const column of explicitColumnsOf(rules)) {
       const buffer = this.#spares.take(column);
@@ -117,7 +104,7 @@ export class TabletBuilder implements RunWriter, FieldOwner {
   setOrigin(origin: Origin): void {
     this.#origin = origin;
     this.#fields = new Map();
-    this.#adviceTries = 0;
+    this.adviser.setOrigin(origin);
     this.#unfilled = explicitColumnsOf(this.rules).filter(({ fromKey }) => fromKey === undefined);
     this.#rowsBeforeOrigin = this.#rowsCleared + this.rowCount;
     if (this.#tallies.at(-1)?.member !== origin.member) this.#startTally();
@@ -182,15 +169,18 @@ export class TabletBuilder implements RunWriter, FieldOwner {
     if (!buffer && !this.rules.declared && isUsableName(field.name) && this.mayGrow(field.name)) {
       this.#hasNewField = true;
     } else if (mismatched && (!this.#isInferred(buffer) || this.rules.strict)) {
-      this.#failure ??= withAdvice(describeTypeMismatch(kind, value, mismatched), this.#adviceFor(field, kind, value));
+      this.#failure ??= withAdvice(
+        describeTypeMismatch(kind, value, mismatched),
+        this.adviser.adviceFor(field, kind, value),
+      );
     } else if (this.rules.strict) {
       const fault = buffer ? 'comes twice' : 'is not in the schema';
       this.#failure ??= `the field ${JSON.stringify(field.name.slice(0, 80))} ${fault}, and the pipeline is strict`;
     } else {
       this.rescue(field.name, valueAsJson(kind, value));
       if (mismatched ? this.mayWiden(mismatched.name) : !buffer && this.rules.declared)
-        this.#suggest(field, kind, value);
-      if (mismatched && this.#adviceTries++ < MAX_ADVICE_TRIES) this.#advise(field, kind, value);
+        this.adviser.suggestColumn(field, kind, value);
+      if (mismatched) this.adviser.adviseOnRescued(field, kind, value);
     }
   }
 
@@ -341,33 +331,6 @@ export class TabletBuilder implements RunWriter, FieldOwner {
     this.#outgrownInRecord ??= [];
     this.#outgrownInRecord.push(wider);
     return true;
-  }
-
-  #suggest(field: Field, kind: ValueKind, value: Buffer): void {
-    if (!this.onRescue || field.needsText || kind === BINARY || !isUsableName(field.name)) return;
-    const wider = field.tryWider(kind, value)?.column;
-    field.needsText = !wider;
-    const type = !field.writer && kind === NESTED ? 'json' : 'string';
-    this.onRescue(wider ?? { name: columnNameOf(field.name), type });
-  }
-
-  #adviceFor({ writer, hint }: Field, kind: ValueKind, value: Buffer): string | undefined {
-    const column = writer?.buffer.column;
-    if (!column || !isNumeric(column.type)) return undefined;
-    // An inferred float has had fractions, which the advice must not make unreadable.
-    const hasFractions = this.#isInferred(writer?.buffer) && column.type === 'float64' && kind === TEXT;
-    const known = hasFractions ? ({ ...column, decimalSeparator: hint?.hasDecimalComma ? ',' : '.' } as const) : column;
-    return adviceForValue(kind, value, known, { rules: this.rules, format: this.#origin.layout.format });
-  }
-
-  #advise(field: Field, kind: ValueKind, value: Buffer): void {
-    const advice = this.onAdvice && this.#adviceFor(field, kind, value);
-    if (!advice) return;
-    this.#adviceTries = MAX_ADVICE_TRIES;
-    const name = JSON.stringify(field.name.slice(0, 80));
-    this.onAdvice?.(
-      `values such as ${showValue(kind, value)} do not fit column ${name}, and go to _rescued. ${advice}`,
-    );
   }
 
   #stillUnfilled(): DeclaredColumn[] {

@@ -89,7 +89,7 @@ export class ProcessedTyping implements Typing, RowWriter {
       catalog: privateCatalog(),
       notice: this.#notice,
       onOutgrown,
-      onRescue: this.#output.rows.onRescue,
+      onRescue: this.#output.rows.adviser.onRescue,
     });
     await this.#input.begin(origin);
     this.#isPastHead = false;

@@ -36,7 +36,7 @@ export interface TypingOptions {
   readonly notice: (message: string) => void;
   /** As in `TabletBuilder`. Called only under `widen`. */
   readonly onOutgrown?: TabletBuilder['onOutgrown'];
-  readonly onRescue?: TabletBuilder['onRescue'];
+  readonly onRescue?: TabletBuilder['adviser']['onRescue'];
 }
 
 /** Writes records straight to the builder, for a pipeline without `process`. */
@@ -63,8 +63,8 @@ export class DirectTyping implements Typing {
     // A sink finds a row by these columns, so a cast would move it or merge it with another.
     builder.mayWiden = (column) => !this.#requirements.isRequired(column);
     builder.onOutgrown = builder.rules.onTypeChange === 'widen' ? options.onOutgrown : undefined;
-    builder.onRescue = options.onRescue;
-    builder.onAdvice = options.notice;
+    builder.adviser.onRescue = options.onRescue;
+    builder.adviser.onAdvice = options.notice;
     builder.awaitsColumns = this.#requirements.missing(builder.columns).length > 0;
   }
 

@@ -2,7 +2,6 @@ import { createRequire } from 'node:module';
 import { inspect } from 'node:util';
 import { Command, CommanderError, Option } from 'commander';
 import { codeOf } from '../shared/base/errors.ts';
-import { collectLessOften } from '../shared/platform/heap.ts';
 import { EXIT, type ExitStatus } from './arguments/exit.ts';
 import {
   ONLY_HELP,
@@ -144,8 +143,6 @@ withFieldFlags(program.command('init'))
   .option('--database <name>', 'with iceberg: a Glue database that exists (default: the app makes one)')
   .option('--alarm-email <address>', 'where the alarms go')
   .action(action(async () => (await import('./commands/init.ts')).init));
-
-collectLessOften();
 
 // A reader such as `head` may leave before the output ends.
 process.stdout.on('error', (error) => {

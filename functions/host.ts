@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { tmpdir } from 'node:os';
+import { setFlagsFromString } from 'node:v8';
 import type { Context as LambdaContext } from 'aws-lambda';
 import type { Runtime } from '../shared/contracts/runtime.ts';
 import { connect, connectEvents } from '../shared/deployment/connect.ts';
@@ -9,13 +10,14 @@ import { createDynamoClient } from '../shared/platform/aws/dynamo-client.ts';
 import { DynamoItems } from '../shared/platform/aws/dynamo-items.ts';
 import { LARGE_PART_BYTES } from '../shared/platform/aws/s3-upload.ts';
 import { createSqsClient } from '../shared/platform/aws/sqs-client.ts';
-import { collectLessOften } from '../shared/platform/heap.ts';
 import { createRuntime } from '../shared/platform/runtime/create.ts';
 import type { Context } from '../shared/stages/context.ts';
 import { MAX_INLINE_BYTES } from '../shared/staging/inline-files.ts';
 import { Telemetry } from './telemetry.ts';
 
-collectLessOften();
+// V8 counts every buffer of a socket or of zlib against a limit just above the live heap, which brings on a full
+// collection every few megabytes. This gives it V8's own largest factor. NODE_OPTIONS does not take the flag.
+setFlagsFromString('--heap-growing-percent=300');
 
 /** The time reserved for staging and committing: this share of the invocation, up to a minute. */
 const MARGIN_SHARE = 1 / 4;

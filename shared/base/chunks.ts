@@ -22,6 +22,15 @@ export function recycleChunk({ buffer }: Uint8Array): void {
   if (chunk && free.length < MAX_FREE_CHUNKS) free.push(chunk);
 }
 
+/** Uninitialized memory for one read after another. Each buffer is valid until the next is asked for. */
+export function reusedMemory(): (length: number) => Buffer {
+  let memory = Buffer.alloc(0);
+  return (length) => {
+    if (length > memory.length) memory = Buffer.allocUnsafeSlow(Math.ceil(length * 1.25));
+    return memory.subarray(0, length);
+  };
+}
+
 /** The same bytes as buffers of at most `CHUNK_BYTES`, none empty and none copied. */
 export function* splitChunk(bytes: Uint8Array): Generator<Buffer> {
   for (let at = 0; at < bytes.length; at += CHUNK_BYTES) {

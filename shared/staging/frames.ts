@@ -1,4 +1,5 @@
 import { crc32 } from 'node:zlib';
+import { reusedMemory } from '../base/chunks.ts';
 import { checkVersion, ENCODED_VERSION, FORMAT_VERSION } from '../base/format-version.ts';
 import type { Blobs, Chunks } from '../contracts/ports.ts';
 import { STAGED_PREFIX } from './keys.ts';
@@ -84,14 +85,14 @@ export async function* readFrames<Header>(blobs: Blobs, file: StagedFile): Async
   await using reader = await blobs.open(file.key);
   if (!reader || reader.size !== file.size) throw new StagedFileGone(file);
   const prefix = Buffer.alloc(PREFIX_BYTES);
-  let memory = Buffer.alloc(0);
+  const allocate = reusedMemory();
   for (let at = 0; at < file.size; ) {
     const prefixRead = await reader.readInto(prefix);
     const [headerLength, bodyLength] = [prefix.readUInt32LE(0), prefix.readUInt32LE(4)];
     const length = padded(headerLength) + padded(bodyLength);
     if (at + PREFIX_BYTES + length > file.size) throw await discardDamaged(blobs, file);
-    if (length > memory.length) memory = Buffer.allocUnsafeSlow(Math.ceil(length * 1.25));
-    const read = prefixRead + (await reader.readInto(memory.subarray(0, length)));
+    const memory = allocate(length);
+    const read = prefixRead + (await reader.readInto(memory));
     if (read < PREFIX_BYTES + length) throw new Error(`the staged file ${file.key} ended early`);
     const json = memory.subarray(0, headerLength);
     const body = memory.subarray(padded(headerLength), padded(headerLength) + bodyLength);

@@ -48,7 +48,7 @@ export class InlineFiles implements Blobs {
 
   async open(key: string, from?: number, until?: number): Promise<BlobReader | undefined> {
     const bytes = this.#files.get(key);
-    return bytes ? readerOf(bytes.subarray(from, until)) : this.#store.open(key, from, until);
+    return bytes ? bufferReader(bytes.subarray(from, until)) : this.#store.open(key, from, until);
   }
 
   async size(key: string): Promise<number | undefined> {
@@ -69,7 +69,7 @@ async function* concat(...parts: Chunks[]): AsyncGenerator<Uint8Array> {
   for (const part of parts) yield* part;
 }
 
-function readerOf(bytes: Buffer): BlobReader {
+export function bufferReader(bytes: Buffer): BlobReader {
   let position = 0;
   return {
     size: bytes.length,

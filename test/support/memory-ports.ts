@@ -1,4 +1,5 @@
 import type { BlobReader, Blobs, Chunks, IndexName, Item, ItemKey, Items } from '../../shared/contracts/ports.ts';
+import { bufferReader } from '../../shared/staging/inline-files.ts';
 
 export class MemoryBlobs implements Blobs {
   readonly blobs = new Map<string, Buffer>();
@@ -13,17 +14,7 @@ export class MemoryBlobs implements Blobs {
 
   async open(key: string): Promise<BlobReader | undefined> {
     const bytes = this.blobs.get(key);
-    if (!bytes) return undefined;
-    let position = 0;
-    return {
-      size: bytes.length,
-      async readInto(target) {
-        const count = bytes.copy(target, 0, position);
-        position += count;
-        return count;
-      },
-      async [Symbol.asyncDispose]() {},
-    };
+    return bytes && bufferReader(bytes);
   }
 
   async size(key: string) {

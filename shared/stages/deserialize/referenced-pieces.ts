@@ -1,4 +1,5 @@
 import { crc32 } from 'node:zlib';
+import { reusedMemory } from '../../base/chunks.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { SourcedPiece } from '../../contracts/emitter.ts';
 import { isBefore, type Mark } from '../../contracts/positions.ts';
@@ -35,11 +36,10 @@ export async function* referencedPieces(
     const range = { start: previous.end.offset, end: pieces[pieces.length - 1].end.offset };
     await using reader = (await connect?.())?.openRange?.(object, range);
     if (!reader) throw new Error('deserialize has no access to the source');
-    let memory = Buffer.alloc(0);
+    const allocate = reusedMemory();
     for (const piece of pieces.slice(passed + 1)) {
       const length = piece.end.offset - previous.end.offset;
-      if (length > memory.length) memory = Buffer.allocUnsafeSlow(Math.ceil(length * 1.25));
-      const bytes = memory.subarray(0, length);
+      const bytes = allocate(length);
       if ((await reader.readInto(bytes)) < length || crc32(bytes, previous.crc32) !== piece.crc32)
         throw new Error(`bytes ${previous.end.offset} to ${piece.end.offset} are not those that fetch read`);
       yield { origin, start: previous.end, end: piece.end, bytes };

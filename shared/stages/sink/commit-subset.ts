@@ -20,10 +20,6 @@ export interface Pending {
   readonly superseded: ReadonlySet<number>;
 }
 
-export interface Transfer extends Pending {
-  readonly rows: StagedRows;
-}
-
 /** What one sink gets of a commit: the rows of `members`, and a failure for each other member that has rows. */
 export interface CommitSubset extends StagedRows, Pick<Commit, 'members'> {
   /** Those of `members` whose rows the sink must not write. */
@@ -38,10 +34,15 @@ export interface CommitSubset extends StagedRows, Pick<Commit, 'members'> {
  * One that was added later gets the rest, and a conditional write fixes that subset permanently.
  * A superseded object is no loss to a sink that has generations, which is to delete its rows anyway.
  */
-export async function subsetOf({ ledger }: Context, sink: SinkRef, transfer: Transfer): Promise<CommitSubset> {
-  const { partition, epoch, commit, rows } = transfer;
+export async function subsetOf(
+  { ledger }: Context,
+  sink: SinkRef,
+  pending: Pending,
+  rows: StagedRows,
+): Promise<CommitSubset> {
+  const { partition, epoch, commit } = pending;
   const absent = new Set(rows.superseded);
-  const superseded = absent.union(transfer.superseded);
+  const superseded = absent.union(pending.superseded);
   const failed = new Map(rows.failures.map((failure) => [failure.member, failure]));
   const lost = sink.hasGenerations ? new Set(failed.keys()).difference(superseded) : absent.union(failed);
   const hasRows = (member: number): boolean => rowsOf(commit, member) > 0;

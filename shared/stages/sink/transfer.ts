@@ -12,7 +12,7 @@ import type { Context } from '../context.ts';
 import { rejectsKey } from '../staged-files.ts';
 import { type StagedRows, stagedRows } from '../staged-rows.ts';
 import { castsOf } from './casts.ts';
-import { type CommitSubset, type Pending, subsetOf, type Transfer, tabletsOf } from './commit-subset.ts';
+import { type CommitSubset, type Pending, subsetOf, tabletsOf } from './commit-subset.ts';
 import { reserveDestination } from './destination.ts';
 import { storeRefusedRows } from './refused.ts';
 import type { SinkDriver } from './sink-driver.ts';
@@ -35,25 +35,27 @@ export async function stageAndTransfer(
   pending: Pending,
   send: Send = (makeEvent) => driver.transfer(context, makeEvent),
 ): Promise<Sent | undefined> {
-  const { partition, commit, superseded } = pending;
-  const isWanted = commit.members.length === 0 || commit.members.some((member) => !superseded.has(member));
-  const rows = isWanted ? await rowsFor(context, driver, pending) : withoutRows(commit);
-  const sent = rows && (await transferCommit(context, driver, { ...pending, rows }, send).catch(unlessGone));
+  const { partition, commit } = pending;
+  const subset = await subsetFor(context, driver, pending);
+  const sent = subset && (await transferCommit(context, driver, pending, subset, send).catch(unlessGone));
   if (!sent) await context.queues.deserialize.send([{ partition: partition.id, txid: commit.txid, rebuild: commit.n }]);
   return sent;
 }
 
-/** Encoded files suit only a sink that gets all their rows, since only tablets can be cut down to some of the members. */
-async function rowsFor(context: Context, driver: SinkDriver, pending: Pending): Promise<StagedRows | undefined> {
-  const { partition, commit } = pending;
-  const { rows } = await stagedRows(context, partition, commit, driver.encoderId);
-  if (rows?.file?.encoder === undefined) return rows;
-  const { members, superseded } = await subsetOf(context, sinkOf(context, driver), { ...pending, rows });
-  const isWhole = commit.tallies.every(
-    ({ member, rows }) => rows === 0 || (members.includes(member) && !superseded.includes(member)),
-  );
-  return isWhole ? rows : (await stagedRows(context, partition, commit)).rows;
+async function subsetFor(context: Context, driver: SinkDriver, pending: Pending): Promise<CommitSubset | undefined> {
+  const { partition, commit, superseded } = pending;
+  const from = (rows?: StagedRows): Promise<CommitSubset> | undefined =>
+    rows && subsetOf(context, sinkOf(context, driver), pending, rows);
+  const isWanted = commit.members.length === 0 || commit.members.some((member) => !superseded.has(member));
+  if (!isWanted) return from(withoutRows(commit));
+  const subset = await from((await stagedRows(context, partition, commit, driver.encoderId)).rows);
+  if (subset?.file?.encoder === undefined || hasAllRows(subset, commit)) return subset;
+  // Only tablets can be cut down to some of the members.
+  return from((await stagedRows(context, partition, commit)).rows);
 }
+
+const hasAllRows = ({ members, superseded }: CommitSubset, { tallies }: Commit): boolean =>
+  tallies.every(({ member, rows }) => rows === 0 || (members.includes(member) && !superseded.includes(member)));
 
 const sinkOf = ({ sinks }: Context, driver: SinkDriver): SinkRef =>
   sinks.find(({ name }) => name === driver.name) as SinkRef;
@@ -64,14 +66,19 @@ function unlessGone(error: unknown): undefined {
   if (!(error instanceof StagedFileGone)) throw error;
 }
 
-async function transferCommit(context: Context, driver: SinkDriver, transfer: Transfer, send: Send): Promise<Sent> {
-  const { partition, epoch, commit } = transfer;
+async function transferCommit(
+  context: Context,
+  driver: SinkDriver,
+  pending: Pending,
+  subset: CommitSubset,
+  send: Send,
+): Promise<Sent> {
+  const { partition, epoch, commit } = pending;
   const { txid, n, ends } = commit;
   const sink = sinkOf(context, driver);
-  const subset = await subsetOf(context, sink, transfer);
   const schema = await context.ledger.schemas.get(commit.schema);
-  const casts = await castsOf(context, transfer, schema, driver.rules);
-  const info = await commitInfoOf(context, sink, transfer, subset, withOverrides(schema.columns, casts));
+  const casts = await castsOf(context, pending, schema, driver.rules);
+  const info = await commitInfoOf(context, sink, pending, subset, withOverrides(schema.columns, casts));
   const rescued = new Set<string>();
   const cast = (tablet: Tablet): Tablet => castTablet(tablet, casts, (column) => rescued.add(column));
   const reasons = new Map<number, string>();
@@ -121,7 +128,7 @@ async function transferCommit(context: Context, driver: SinkDriver, transfer: Tr
 async function commitInfoOf(
   { ledger, newId }: Context,
   sink: SinkRef,
-  { partition, commit }: Transfer,
+  { partition, commit }: Pending,
   subset: CommitSubset,
   columns: readonly Column[],
 ): Promise<CommitInfo> {

@@ -28,6 +28,8 @@ type TableStep = ReplayStep & InTable;
 
 const NOTHING = 'Nothing to replay.';
 
+const warn = (message: string): void => say(`Warning: ${message}`);
+
 export async function replay(paths: string[], flags: ReplayFlags): Promise<ExitStatus> {
   if (flags.stack !== undefined) return replayStack(flags.stack, paths, flags);
   const { stateFolder, job, pipeline, destinations, uriOf } = await resume(paths, flags);
@@ -96,7 +98,7 @@ async function planByTable(
   for (const scope of await chosenTables({ ...context, routing })) {
     const skipsSink = hasSink(context) && !hasSink(scope);
     if (skipsSink || !hasTable(routing, scope.table)) continue;
-    for (const step of await planReplay(scope, request)) steps.push({ ...step, table: scope.table });
+    for (const step of await planReplay(scope, { ...request, warn })) steps.push({ ...step, table: scope.table });
   }
   return steps;
 }

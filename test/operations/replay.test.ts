@@ -211,6 +211,9 @@ test('a version that failed, was overwritten and is then put back with its old t
   await rig.load();
   expect(await planReplay(rig.context, {})).toEqual([]);
   rig.folder.put('a', jsonLines(1, 0), first.time);
+  const warnings = [];
+  await rig.replay({ connectSource: () => Promise.reject(new Error('denied')), warn: (text) => warnings.push(text) });
+  expect([idsIn(rig.lake), warnings]).toEqual([[1], [expect.stringMatching(/mem:\/\/a is not retried.*: denied$/)]]);
   await rig.replay();
   expect(idsIn(rig.lake)).toEqual([0, 1]);
 });

@@ -1,5 +1,5 @@
 import { mapBounded, REQUESTS_AT_ONCE } from '../../base/bounded.ts';
-import { UsageError } from '../../base/errors.ts';
+import { messageOf, UsageError } from '../../base/errors.ts';
 import { currentVersionOf } from '../../contracts/current-version.ts';
 import type { SourceConnection } from '../../contracts/source.ts';
 import type { History } from '../../ledger/history.ts';
@@ -31,6 +31,7 @@ export interface ReplayRequest {
   readonly requirements?: string;
   /** Asked about a file whose failed version has an earlier time than a loaded one: it may have been put back. */
   connectSource?(): Promise<Pick<SourceConnection, 'list' | 'stat'> & AsyncDisposable>;
+  warn?(message: string): void;
 }
 
 /** What a replay would do; by default, try again whatever failed or is unfinished. Nothing is written until a step runs. */
@@ -97,7 +98,7 @@ export async function planReplay(context: ReplayContext, request: ReplayRequest)
 
 /** By URI. A replay needs no access to the source, and without it goes by the files' times. */
 async function currentVersions(
-  { connectSource }: ReplayRequest,
+  { connectSource, warn }: ReplayRequest,
   uris: ReadonlySet<string>,
 ): Promise<Map<string, string | undefined>> {
   if (!connectSource || uris.size === 0) return new Map();
@@ -110,7 +111,11 @@ async function currentVersions(
         async (uri) => [uri, (await currentVersionOf(source, uri))?.version] as const,
       ),
     );
-  } catch {
+  } catch (error) {
+    const [first, others] = [[...uris][0], uris.size > 1 ? ` and ${uris.size - 1} more` : ''];
+    warn?.(
+      `the failed version of ${first}${others} is not retried. It looks overwritten, and the source could not confirm that: ${messageOf(error)}`,
+    );
     return new Map();
   }
 }

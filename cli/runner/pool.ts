@@ -10,12 +10,15 @@ import type { FromWorker, Slot, ToWorker, WorkerSetup } from './protocol.ts';
 
 const MAX_ATTEMPTS = 3;
 const RETRY_DELAY_MS = 250;
+/** A thread takes longer to start than a small file does to load, so work first waits this long for a busy one. */
+const SPAWN_DELAY_MS = 50;
 /** Left alone, the young generation grows with the length of a run, though nothing in it lives long. */
 const RESOURCE_LIMITS = { maxYoungGenerationSizeMb: 6 };
 
 interface Attempt {
   readonly work: Work;
   readonly number: number;
+  isOverdue?: boolean;
 }
 
 interface Thread extends Partial<Record<Slot, Attempt>> {
@@ -81,9 +84,18 @@ export class Pool implements AsyncDisposable {
     await Promise.allSettled(this.#threads.map(({ worker }) => once(worker, 'exit')));
   }
 
+  get #mayGrow(): boolean {
+    return this.#threads.length < this.#options.workers;
+  }
+
   #enqueue(attempt: Attempt): void {
     if (this.failedTables.has(tableOf(attempt)) || this.#delayed.hold(attempt.work)) return;
     this.#queues[attempt.work.stage].push(attempt);
+    if (!this.#mayGrow) return;
+    setTimeout(() => {
+      attempt.isOverdue = true;
+      this.#dispatch();
+    }, SPAWN_DELAY_MS).unref();
   }
 
   #dispatch(): void {
@@ -112,7 +124,8 @@ export class Pool implements AsyncDisposable {
     const free = this.#threads.filter((thread) => !thread[slot]);
     const idle = free.find(({ loading, fetching, isPaused }) => !loading && (!fetching || isPaused));
     const mayShare = slot === 'fetching' || queue.length >= this.#options.workers;
-    const thread = idle ?? this.#spawn() ?? (mayShare ? free[0] : undefined);
+    const needsThread = this.#threads.length === 0 || queue[0].isOverdue;
+    const thread = idle ?? (this.#mayGrow ? needsThread && this.#spawn() : mayShare && free[0]);
     if (!thread) return false;
     const attempt = queue.shift() as Attempt;
     thread[slot] = attempt;
@@ -120,9 +133,8 @@ export class Pool implements AsyncDisposable {
     return true;
   }
 
-  #spawn(): Thread | undefined {
-    const { job, stateFolder, destinations, stopFlag, workers } = this.#options;
-    if (this.#threads.length >= workers) return undefined;
+  #spawn(): Thread {
+    const { job, stateFolder, destinations, stopFlag } = this.#options;
     const workerData: WorkerSetup = { job, stateFolder, destinations, stopFlag };
     // Standard output is for the summary alone, whatever `process` prints.
     const thread: Thread = {

@@ -1,9 +1,11 @@
 import { execFileSync } from 'node:child_process';
+import { rmSync } from 'node:fs';
 import { build } from 'esbuild';
 import { buildKernel } from './build-kernel.ts';
 
 const BUNDLED = /^(apache-arrow|hyparquet|flatbuffers|tslib)\b/;
 
+rmSync('dist', { recursive: true, force: true });
 for (const name of ['reading', 'parquet']) await buildKernel(name);
 
 // The library is compiled file by file, so that a function's bundle can leave out what its stage does not run.

@@ -41,7 +41,7 @@ export interface PutResult<Stored> {
 
 export type Name = readonly (string | number)[];
 
-const kindOf = ({ sk }: ItemKey): string => sk.split('#', 1)[0];
+const kindOf = ({ sk }: ItemKey): string => (sk.includes('#') ? sk.slice(0, sk.indexOf('#')) : sk);
 
 /** One kind of record within a partition, found by `Key`. */
 export class Records<Key, Stored extends Key & object> {

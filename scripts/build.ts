@@ -12,8 +12,9 @@ for (const name of ['reading', 'parquet']) await buildKernel(name);
 execFileSync('tsc', ['--project', 'tsconfig.build.json'], { stdio: 'inherit' });
 
 // The command line is bundled, since loading hundreds of modules would take longer than a small run does.
+// So is the library that its pipeline files import.
 await build({
-  entryPoints: ['cli/main.ts', 'cli/runner/worker.ts', 'cli/library/run-thread.ts'],
+  entryPoints: ['cli/main.ts', 'cli/runner/worker.ts', 'cli/library/run-thread.ts', 'shared/index.ts'],
   entryNames: '[name]',
   outdir: 'dist/cli',
   bundle: true,

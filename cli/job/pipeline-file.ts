@@ -34,11 +34,11 @@ async function bundle(file: string): Promise<string> {
     plugins: [
       checkTextImports,
       {
-        // Resolve `penstock` to the running copy, whether or not one is installed beside the file.
+        // Resolve `penstock` to the bundle that is already loaded, whether or not a copy is installed beside the file.
         name: 'penstock',
         setup: (bundler) =>
           bundler.onResolve({ filter: /^penstock$/ }, () => ({
-            path: import.meta.resolve('penstock'),
+            path: import.meta.resolve('#bundled'),
             external: true,
           })),
       },

@@ -2,6 +2,7 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { makeLedgers } from './ledgers.ts';
+import { makePostgres } from './postgres.ts';
 import { makeStack } from './stack.ts';
 import { makeState } from './state.ts';
 
@@ -10,6 +11,7 @@ const asJson = (make) => async (path) => writeFileSync(path, `${JSON.stringify(a
 const MAKERS = {
   'ledgers.json': asJson(makeLedgers),
   'in-flight.json': asJson(() => makeStack(join(folder, 'in-flight.pipeline.ts'))),
+  'postgres.sql': makePostgres,
   state: (path) => makeState(join(folder, 'pipeline.ts'), path),
 };
 

@@ -3,6 +3,7 @@ import { describeBehaviour } from './behaviour.ts';
 import { describeChanges } from './changes.ts';
 import { describeConformance } from './conformance.ts';
 import { startPglite } from './pglite.ts';
+import { describeStored } from './stored.ts';
 import { connect } from './support.ts';
 import { describeTypeChanges } from './type-changes.ts';
 
@@ -18,6 +19,8 @@ afterAll(async () => {
   await database.stop();
 });
 
+// First, since the dump makes the bookkeeping tables.
+describeStored(database);
 describeConformance(database, { lacksConcurrency: true });
 describeBehaviour(database);
 describeTypeChanges(database);

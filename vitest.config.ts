@@ -1,7 +1,8 @@
 import { globSync, readFileSync } from 'node:fs';
 import { defineConfig } from 'vitest/config';
 
-const QUICK = { include: ['test/**/*.test.ts'], exclude: ['test/services/**'] };
+const SLOW = 'test/**/*.slow.test.ts';
+const QUICK = { include: ['test/**/*.test.ts'], exclude: ['test/services/**', SLOW] };
 
 // Sharing a process saves loading the SDK, CDK and the stages for each file. A module can only be mocked in a new one.
 const mocking = globSync(QUICK.include, { exclude: QUICK.exclude }).filter((file) =>
@@ -11,6 +12,8 @@ const mocking = globSync(QUICK.include, { exclude: QUICK.exclude }).filter((file
 export default defineConfig({
   test: {
     maxWorkers: '100%',
+    // Tests make much garbage that dies young.
+    execArgv: ['--min-semi-space-size=32'],
     testTimeout: 120_000,
     hookTimeout: 120_000,
     globalSetup: 'test/support/compile-cache.ts',
@@ -36,6 +39,7 @@ export default defineConfig({
         },
       },
       { extends: true, test: { name: 'quick-isolated', include: mocking } },
+      { extends: true, test: { name: 'slow', include: [SLOW] } },
       { extends: true, test: { name: 'services', include: ['test/services/**/*.test.ts'], fileParallelism: false } },
     ],
   },

@@ -12,7 +12,7 @@ import { startMoto } from './deploy-moto.ts';
 import { installPyiceberg } from './iceberg/pyiceberg.ts';
 import { database, sql } from './postgres-fixture.ts';
 
-// The steps of the tutorial and the recipes that test/guides.test.ts leaves out.
+// The steps of the tutorial and the recipes that test/guides.slow.test.ts leaves out.
 
 vi.setConfig({ testTimeout: 600_000 });
 const BUNDLING = {};

@@ -1,14 +1,7 @@
 // node test/simulation/run.ts [count] [first seed] [step]. A count of 1 prints each step of that seed.
-import { simulateCorrections } from './corrections/simulate.ts';
-import { simulatePublishing } from './publishing/simulate.ts';
 import { Violation } from './scheduler.ts';
-import { addCounts, simulate } from './simulate.ts';
-
-/** Every fourth seed publishes to a table. Of the rest, every third corrects a few files, and the others load many. */
-function simulationOf(seed: number) {
-  if (seed % 4 === 0) return simulatePublishing;
-  return seed % 3 === 0 ? simulateCorrections : simulate;
-}
+import { simulationOf } from './seeds.ts';
+import { addCounts } from './simulate.ts';
 
 const [count = 1000, first = 1, step = 1] = process.argv.slice(2).map(Number);
 if (![count, first, step].every(Number.isInteger) || count < 1) {

@@ -1,7 +1,7 @@
 import { HeadObjectCommand } from '@aws-sdk/client-s3';
 import { expect, test } from 'vitest';
 import { expectNoticed } from '../search.ts';
-import { addCounts } from '../simulate.ts';
+import { runSeeds } from '../seeds.ts';
 import type { Sabotage } from '../world.ts';
 import { simulateCorrections } from './simulate.ts';
 
@@ -20,13 +20,7 @@ const EVENTS = [
 ];
 
 test(`${SEEDS} seeds of corrections pass`, { timeout: 600_000 }, async () => {
-  const total = {};
-  for (let seed = 3; seed <= 3 * SEEDS; seed += 3) {
-    const { counts } = await simulateCorrections(seed).catch((cause) => {
-      throw new Error(`${cause.message}. See: npm run simulate -- 1 ${seed}`, { cause });
-    });
-    addCounts(total, counts);
-  }
+  const total = await runSeeds(simulateCorrections, SEEDS);
   expect(EVENTS.filter((name) => !total[name])).toEqual([]);
 });
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { expectNoticed } from '../search.ts';
-import { addCounts } from '../simulate.ts';
+import { runSeeds } from '../seeds.ts';
 import type { Sabotage } from '../world.ts';
 import { simulatePublishing } from './simulate.ts';
 
@@ -13,13 +13,7 @@ const PATHS = [
 ];
 
 test(`${SEEDS} seeds of publishing pass`, { timeout: 600_000 }, async () => {
-  const total = {};
-  for (let seed = 4; seed <= 4 * SEEDS; seed += 4) {
-    const { counts } = await simulatePublishing(seed).catch((cause) => {
-      throw new Error(`${cause.message}. See: npm run simulate -- 1 ${seed}`, { cause });
-    });
-    addCounts(total, counts);
-  }
+  const total = await runSeeds(simulatePublishing, SEEDS);
   expect(PATHS.filter((name) => !total[name])).toEqual([]);
 });
 

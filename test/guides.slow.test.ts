@@ -7,7 +7,7 @@ import { workspace } from './support/cli.ts';
 import { blocksOf, expectAsShown, reader, under } from './support/pages.ts';
 import { LOG_FILES, VENDOR_FILES } from './support/recipe-files.ts';
 
-// The steps on a laptop that are quick. The others, and the stacks, are in test/services/guides.test.ts.
+// The steps on a laptop that need only npm. The others, and the stacks, are in test/services/guides.test.ts.
 
 test('npm start prints what the README shows, whatever an earlier start left', () => {
   const { folder } = workspace({ '.penstock/demo/shop/orders-left.csv': 'id\n1\n' });

@@ -17,7 +17,7 @@ import { lines, s3 } from '../../shared/index.ts';
 import { defineReading } from '../../shared/pipeline/define.ts';
 import { createRuntime } from '../../shared/platform/runtime/create.ts';
 import { BatchCollector } from '../../shared/stages/fetch/batch-collector.ts';
-import { startMinio } from './large-object-store.ts';
+import { startMinio } from './minio.ts';
 
 const SIZE = 1_000_000_000;
 const BUDGET = 128_000_000;

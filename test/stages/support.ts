@@ -17,7 +17,7 @@ import { sink } from '../../shared/stages/sink/sink.ts';
 import { SinkDriver } from '../../shared/stages/sink/sink-driver.ts';
 import { MemoryBlobs, MemoryItems } from '../support/memory-ports.ts';
 
-export const runtime = { temporaryDirectory: '/nonexistent', count() {} };
+export const runtime = { reveal: async (value) => value, temporaryDirectory: '/nonexistent', count() {} };
 const NO_PREFETCH = { maxCacheCapacityBytes: 0, maxFetchCapacityBytes: 0 };
 
 /** Files in memory, as a source. */

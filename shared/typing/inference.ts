@@ -133,7 +133,7 @@ class Guess implements FieldWriter {
   #hasLeadingZeros = false;
 
   constructor(name: string, hint: FieldHint, rules: SchemaRules, written: Guess[]) {
-    this.survey = new NumberSurvey(name);
+    this.survey = new NumberSurvey(name, hint.hasDecimalComma);
     this.#rules = rules;
     this.name = name;
     this.#hint = hint;

@@ -136,6 +136,18 @@ test('spaces between thousands, with a decimal comma', async () => {
     expect((await load(options, text)).values).toEqual([1234.5, 12]);
 });
 
+test("points between thousands, beside another column's decimal commas", async () => {
+  const text = 'price;n\n2,5;1.200\n7,25;3\n';
+  const { values, advice } = await load({}, text);
+  expect(values).toEqual(['1.200', '3']);
+  for (const options of [followFlags(advice[0]), followOptions(advice[0])])
+    expect((await load(options, text)).values).toEqual([1200, 3]);
+});
+
+test('digits of another script are not offered as null words', async () => {
+  expect((await load({}, table(['１２', ...Array(20).keys()]))).advice).toEqual([]);
+});
+
 test('one notice covers every column, and offers no flag that would misread another', async () => {
   const both = 'a,n\nn/a,$5\n2,$6\n';
   const { rig } = await load(followFlags((await load({}, both)).advice[0]), both);

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { COMMA } from '../../base/ascii.ts';
+import { COMMA, POINT } from '../../base/ascii.ts';
 import { InputError } from '../../base/errors.ts';
 import { HEAD_BYTES, MAX_COLUMNS } from '../../base/limits.ts';
 import type { Inspection, ReadOptions } from '../../contracts/format.ts';
@@ -18,6 +18,7 @@ import { findTable, type Table } from './table.ts';
 const MAX_NUMBER_BYTES = 64;
 const WITH_COMMA = /^\s*[-+]?\d+,\d+(e[-+]?\d+)?\s*$/i;
 const WITH_THOUSANDS = /^\s*[-+]?[1-9]\d{0,2},\d{3}\s*$/;
+const WITH_POINT_THOUSANDS = /^\s*[-+]?[1-9]\d{0,2}(\.\d{3})+\s*$/;
 
 export function inspectCsv(head: TextHead, given: CsvOptions, reading: ReadOptions): Inspection<CsvLayout> {
   const options = given.dialect ? { ...given, header: given.header ?? declaredFields(reading.rules) ?? false } : given;
@@ -37,7 +38,7 @@ export function inspectCsv(head: TextHead, given: CsvOptions, reading: ReadOptio
   const decimalCommas = options.decimalComma
     ? [...columns.keys()]
     : options.decimalComma === undefined &&
-      findDecimalCommas(head, dialect, start.offset, columns.length, hasTrailingDelimiter);
+      findDecimalCommas(head, dialect, start.offset, columns.length, hasTrailingDelimiter, reading);
   const layout: CsvLayout = {
     format: 'csv',
     ...head.decoding,
@@ -90,25 +91,31 @@ function checkFirstRow({ chunk, isWhole, decoding }: TextHead, row: SampleRow | 
   }
 }
 
-/** The columns with a value that only a decimal comma explains: `2,5`, but not `1,234`. */
+/**
+ * The columns with a value that only a decimal comma explains: `2,5`, but not `1,234`. Beside those, also the columns
+ * in which every point may separate thousands, so that `1.200` is not taken for 1.2.
+ */
 function findDecimalCommas(
   { chunk, isWhole }: TextHead,
   dialect: CsvDialect,
   from: number,
   width: number,
   mayBeWider: boolean,
+  { isLegacy }: ReadOptions,
 ): number[] {
   if (dialect.delimiter === ',' || dialect.dump || !chunk.bytes.includes(COMMA, from)) return [];
   const splitter = splitterFor(chunk, dialect, width);
-  const found = new Set<number>();
+  const [found, grouped, withPoint] = [new Set<number>(), new Set<number>(), new Set<number>()];
   let column = 0;
   const writer: FieldWriter = {
     write(_kind, bytes, start, end) {
       if (end - start > MAX_NUMBER_BYTES) return;
-      let comma = start;
-      while (comma < end && bytes[comma] !== COMMA) comma++;
-      const text = comma < end ? bytes.toString('latin1', start, end) : '';
-      if (WITH_COMMA.test(text) && !WITH_THOUSANDS.test(text)) found.add(column);
+      let at = start;
+      while (at < end && bytes[at] !== COMMA && bytes[at] !== POINT) at++;
+      if (at === end || (bytes[at] === POINT && withPoint.has(column))) return;
+      const text = bytes.toString('latin1', start, end);
+      if (bytes[at] === POINT) (WITH_POINT_THOUSANDS.test(text) ? grouped : withPoint).add(column);
+      else if (WITH_COMMA.test(text) && !WITH_THOUSANDS.test(text)) found.add(column);
     },
   };
   for (let index = from; index < chunk.length; ) {
@@ -117,5 +124,6 @@ function findDecimalCommas(
     if (!fits || splitter.hasOpenQuote || (index === chunk.length && !isWhole)) continue;
     for (column = 0; column < width; column++) if (!found.has(column)) splitter.write(column, writer);
   }
-  return [...found].sort((a, b) => a - b);
+  const columns = found.size === 0 || isLegacy ? found : found.union(grouped.difference(withPoint));
+  return [...columns].sort((a, b) => a - b);
 }

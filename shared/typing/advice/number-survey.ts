@@ -61,9 +61,12 @@ export class NumberSurvey {
   /** Groups of digits alone may be a phone number or a list. */
   #isQuantity = false;
   #digits = 0;
+  readonly #hasDecimalComma: boolean;
 
-  constructor(name: string) {
+  constructor(name: string, hasDecimalComma = false) {
     this.name = name;
+    this.#hasDecimalComma = hasDecimalComma;
+    if (hasDecimalComma) this.#keepDecimal(',');
   }
 
   /** A value that options would read and the defaults do not, if the column is numeric but for such values. */
@@ -108,7 +111,7 @@ export class NumberSurvey {
     const raw = bytes.toString('utf8', start, end);
     const text = kind === TEXT ? raw.trim() : raw;
     if (text === '') return;
-    if (NULL_WORD.test(text) || !/\d/.test(text)) this.#addWord(text);
+    if (NULL_WORD.test(text) || !/\p{Nd}/u.test(text)) this.#addWord(text);
     else if (kind === NUMBER) this.addPlain(kind, bytes, start, end);
     else this.#addNumber(text);
     this.hasStrings ||= kind === STRING && !this.words.has(text);
@@ -139,7 +142,8 @@ export class NumberSurvey {
     const hasFraction = fitting[0].pattern.exec(body)?.[1] !== undefined;
     this.hasFraction ||= hasFraction || body.includes(this.notations[0]?.decimal ?? '.');
     if (symbol) this.symbols.add(symbol);
-    if (symbol || fitting[0] !== NOTATIONS[0]) this.formatted ??= text;
+    const hasGroups = this.#hasDecimalComma && body.includes('.');
+    if (symbol || hasGroups || fitting[0] !== NOTATIONS[0]) this.formatted ??= text;
     const digits = body.replace(/\D/g, '').length;
     const hasOtherLength = this.#digits > 0 && digits !== this.#digits && Math.min(digits, this.#digits) < 7;
     this.#isQuantity ||= hasFraction || symbol !== undefined || hasOtherLength || /^(\d\d?,|\d+,\d+$)/.test(body);

@@ -89,6 +89,14 @@ describe('fields', () => {
     expect(await rowsOf('id,kg\n1,"1,250"\n', { decimalComma: true })).toEqual([{ id: 1n, kg: 1.25 }]);
     expect(await rowsOf('id;kg\n1;0,5\n', { decimalComma: false })).toEqual([{ id: 1n, kg: '0,5' }]);
   });
+
+  test('beside decimal commas, a point is decimal only in a column that shows it', async () => {
+    expect(await rowsOf('price;units;kg\n2,5;1.200;1.200\n7,25;3;0.250\n')).toEqual([
+      { price: 2.5, units: '1.200', kg: 1.2 },
+      { price: 7.25, units: '3', kg: 0.25 },
+    ]);
+    expect(await rowsOf('note;kg\na,b;1.200\n')).toEqual([{ note: 'a,b', kg: 1.2 }]);
+  });
 });
 
 describe('the header', () => {

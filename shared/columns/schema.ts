@@ -203,3 +203,7 @@ export function isType(type: string): type is TypeName {
   const isDecimal = precision >= 1 && precision <= MAX_PRECISION && scale <= precision;
   return isDecimal || PLAIN_TYPES.some((plain) => plain === type);
 }
+
+/** Whether a cast would give other text than the file had: 1.10 has become 1.1. */
+export const isRespelt = (from: TypeName, to: string | undefined): boolean =>
+  to === 'string' && (from === 'float64' || from === 'timestamp');

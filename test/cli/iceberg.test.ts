@@ -65,6 +65,17 @@ test('a strict audit finds an integer that widening moved to _rescued, until its
   expect(await command('audit', '--sinks', '--strict')).toMatchObject({ status: 0 });
 }, 120_000);
 
+test('a number is not respelt for a column that became text', async () => {
+  const { run, command, write, read } = lake({ 'in/a.csv': 'id,code\n1,1.5\n' });
+  await run();
+  await command('reload', '--all', '--columns', 'code:string');
+  write({ 'in/b.csv': 'id,code\n2,1.10\n3,\n' });
+  expect(await run()).toMatchObject({ status: 3, stderr: expect.stringContaining('declare it as string') });
+  expect(await read('out', 'code')).toEqual([['1.5'], [null]]);
+  await command('reload', 'in/b.csv', '--columns', 'code:string');
+  expect(await read('out', 'code')).toEqual([['1.5'], ['1.10'], [null]]);
+});
+
 test('plain files are not written into a table, nor a table among plain files', async () => {
   const { run, command } = lake({ 'in/a.csv': 'id\n1\n' });
   await run();

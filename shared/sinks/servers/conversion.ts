@@ -1,7 +1,7 @@
 import { memberAsJson, parseJson } from '../../codecs/json/exact.ts';
 import { ColumnBuffer } from '../../columns/column-buffer.ts';
 import { bytesAt, valueAt } from '../../columns/row.ts';
-import { columnNameOf, foldName, type TypeName } from '../../columns/schema.ts';
+import { columnNameOf, foldName, isRespelt, type TypeName } from '../../columns/schema.ts';
 import { type ColumnVector, isNullAt, type Tablet } from '../../columns/tablet.ts';
 import { TEXT } from '../../contracts/rows.ts';
 import { ColumnWriter } from '../../typing/column-writer.ts';
@@ -29,10 +29,6 @@ const DECIMAL_COMMA = /^\s*[+-]?[\d.]+,\d+\s*$/;
 const THOUSANDS = /^\s*[+-]?\d{1,3}\.\d{3}\s*$/;
 const MIDNIGHT = 'T00:00:00.000000Z';
 
-/** The spelling in the file is not known: 1.10 has become 1.1. */
-const isRespelt = ({ type }: ColumnVector, to?: ParsedType): boolean =>
-  to === 'string' && (type === 'float64' || type === 'timestamp');
-
 export const vectorType = (type: ParsedType): TypeName => (type === 'number' ? 'string' : type);
 
 /** The tablet with its columns converted, and the reasons of the rows in which a value that `isUsed` does not fit. */
@@ -48,7 +44,7 @@ export function convertTablet(
   const columns = tablet.columns.flatMap((vector) => {
     const { to, problem } = conversions.get(vector.name) ?? {};
     if (problem === undefined) return [vector];
-    const fix = isRespelt(vector, to) ? '; to keep its spelling, declare it as string in the schema' : '';
+    const fix = isRespelt(vector.type, to) ? '; to keep its spelling, declare it as string in the schema' : '';
     const refuse = (row: number, text: string): void => {
       if (refused.has(row) || !isUsed(row, vector.name)) return;
       refused.set(row, `${showValue(TEXT, Buffer.from(text))} ${problem}${fix}`);
@@ -76,7 +72,7 @@ function parsed(
     const json = rescued?.get(row);
     return json === undefined || to === 'json' ? json : unquoted(json);
   });
-  const isLossy = vector.type === 'binary' || isRespelt(vector, to);
+  const isLossy = vector.type === 'binary' || isRespelt(vector.type, to);
   const hasDecimalComma = to !== 'string' && texts.some((text) => text && DECIMAL_COMMA.test(text));
   for (const [row, text] of texts.entries()) {
     if (text === undefined) continue;

@@ -9,7 +9,7 @@ import { tabletTypeOf, typeOf } from '../metadata/types.ts';
 import type { Table } from '../storage/table.ts';
 import { type Target, targetOf } from './cast.ts';
 import { type InputFile, type LineageTest, readLiveRows, rowsIn } from './live-rows.ts';
-import { type WriteOptions, withoutNulls, writeTargets } from './write.ts';
+import { type WriteOptions, withoutUnfit, writeTargets } from './write.ts';
 
 /** Files of one partition are joined up to about this size. */
 export const TARGET_FILE_BYTES = 128 * MiB;
@@ -35,7 +35,7 @@ export async function rewriteFiles(
       for await (const { tablet, runs } of readLiveRows(table, file, targets, { mustBeWhole: true })) {
         const rows = rowsIn(runs, keep);
         if (rows.length === 0) continue;
-        yield withoutNulls(
+        yield withoutUnfit(
           rows.length === tablet.rowCount ? tablet : selectRows(tablet, rows),
           targets,
           (_, reason) => {

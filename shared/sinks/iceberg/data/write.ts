@@ -1,5 +1,5 @@
 import { UsageError } from '../../../base/errors.ts';
-import { type Column, foldName } from '../../../columns/schema.ts';
+import { type Column, foldName, isRespelt } from '../../../columns/schema.ts';
 import { selectRows } from '../../../columns/select-rows.ts';
 import { isNullAt, type Tablet } from '../../../columns/tablet.ts';
 import { type Divider, divideRows } from '../../files/partitions/grouping.ts';
@@ -45,30 +45,43 @@ export async function writeDataFiles(table: Table, rows: Rows, options: WriteOpt
     if (!field) throw new UsageError(`the table has no column that can hold "${column.name}", a ${column.type}`);
     return targetOf(foldName(column.name), field);
   });
+  const respelt = [...targets.keys()].filter((i) => isRespelt(rows.columns[i].type, targets[i].type));
   async function* accepted(): AsyncIterable<Tablet> {
     let firstRow = 0;
     for await (const tablet of rows.tablets) {
       const kept = rows.keep && rowsIn(runsOf(tablet), rows.keep);
       const cast = castTablet(kept ? selectRows(tablet, kept) : tablet, types, targets);
-      yield withoutNulls(cast, targets, (row, why) => rows.refuse(firstRow + (kept?.[row] ?? row), why));
+      yield withoutUnfit(cast, targets, (row, why) => rows.refuse(firstRow + (kept?.[row] ?? row), why), respelt);
       firstRow += tablet.rowCount;
     }
   }
   return writeTargets(table, targets, accepted(), options);
 }
 
-/** Leaves out the rows that have a null in a required field. */
-export function withoutNulls(tablet: Tablet, targets: readonly Target[], refuse: Rows['refuse']): Tablet {
-  const broken = [...targets.keys()].filter((i) => targets[i].field.required && tablet.columns[i].nullCount > 0);
-  if (broken.length === 0) return tablet;
+/** Leaves out the rows with a null in a required field, or with a value in one of the columns that are `respelt`. */
+export function withoutUnfit(
+  tablet: Tablet,
+  targets: readonly Target[],
+  refuse: Rows['refuse'],
+  respelt: readonly number[] = [],
+): Tablet {
+  const { columns } = tablet;
+  const withNulls = [...targets.keys()].filter((i) => targets[i].field.required && columns[i].nullCount > 0);
+  if (withNulls.length === 0 && respelt.length === 0) return tablet;
   const kept: number[] = [];
   for (let row = 0; row < tablet.rowCount; row++) {
-    const index = broken.find((i) => isNullAt(tablet.columns[i], row));
-    if (index === undefined) kept.push(row);
-    else refuse(row, `column "${targets[index].field.name}" is null, and the table requires a value`);
+    const lacking = withNulls.find((i) => isNullAt(columns[i], row));
+    const changed = respelt.find((i) => !isNullAt(columns[i], row));
+    if (lacking !== undefined)
+      refuse(row, `column "${targets[lacking].field.name}" is null, and the table requires a value`);
+    else if (changed !== undefined) refuse(row, respeltReason(targets[changed].field.name));
+    else kept.push(row);
   }
   return selectRows(tablet, kept);
 }
+
+const respeltReason = (name: string): string =>
+  `column "${name}" is a string in the table, and was read as a number or a time, which loses its spelling; declare it as string in columns, and reload the file`;
 
 /** Writes tablets that already have the targets' types, under the table's default spec. */
 export async function writeTargets(

@@ -19,6 +19,7 @@ import { counted, say } from '../output/text.ts';
 import { listOnce } from '../runner/listing.ts';
 import { blankLedger } from '../runner/local-context.ts';
 import { LocalRun, type RunHooks } from '../runner/local-run.ts';
+import { refuseMovedFiles } from '../runner/moved-files.ts';
 import { warnOfFilesReadInPart } from '../runner/read-in-part.ts';
 import { type RunResult, summarize } from '../runner/summary.ts';
 import { watch } from '../runner/watch.ts';
@@ -58,6 +59,7 @@ export async function load(paths: readonly string[], flags: RunFlags, hooks: Run
   const firstPage = await source.list({});
   if (last && !flags.reset && JSON.stringify(last.routing) === JSON.stringify(pipeline.routing))
     await refuseInnerPaths(job, source, last, 'Name that folder, and narrow it with --only or --include');
+  if (last && !flags.reset) await refuseMovedFiles(stateFolder, last, source, firstPage.objects);
   if (flags.reset) {
     // Validate the sinks against an empty ledger first, so that a refused run resets nothing.
     await resolveDestinations(blankLedger(), pipeline, last);

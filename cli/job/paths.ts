@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { UsageError } from '../../shared/base/errors.ts';
+import type { Source } from '../../shared/contracts/source.ts';
 
 /** In lower case; undefined for a path. */
 export const schemeOf = (location: string): string | undefined =>
@@ -19,4 +20,11 @@ export const localFolderOf = (location: string | undefined): string | undefined 
   location && !schemeOf(location) ? location : undefined;
 
 /** The ledger's URI for a path or URL that a user typed. */
+/** The files and folders of a pipeline file's `local()` source. */
+export const localPathsOf = ({
+  kind,
+  parameters,
+}: Pick<Source, 'kind' | 'parameters'>): readonly string[] | undefined =>
+  kind === 'local' ? (parameters as { paths?: readonly string[] } | undefined)?.paths : undefined;
+
 export const uriOf = (location: string): string => (schemeOf(location) ? location : pathToFileURL(location).href);

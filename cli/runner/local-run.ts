@@ -9,7 +9,7 @@ import { sweep } from '../../shared/stages/sweep/sweep.ts';
 import type { RepairTarget } from '../../shared/typing/advice/rescue-advice.ts';
 import { EXIT } from '../arguments/exit.ts';
 import type { Job } from '../job/job.ts';
-import { schemeOf } from '../job/paths.ts';
+import { localPathsOf, schemeOf } from '../job/paths.ts';
 import { resolveDestinations } from '../state/destinations.ts';
 import { prepareStateFolder } from '../state/folder.ts';
 import { lastRunIfIntact, writeLastRun } from '../state/last-run.ts';
@@ -70,7 +70,7 @@ export class LocalRun implements AsyncDisposable {
       (report) => reports.push(report),
       options.watch,
     );
-    writeLastRun(stateFolder, job, destinations);
+    writeLastRun(stateFolder, job, destinations, job.paths ?? localPathsOf(pipeline.source));
     const run = new LocalRun({ job, stateFolder, destinations }, pipeline, options);
     for (const report of reports) run.context.report(report);
     return run;

@@ -5,7 +5,7 @@ import { listPages } from '../../shared/operations/audit.ts';
 import { type Routing, routesOf } from '../../shared/pipeline/routing.ts';
 import { type Located, pathOf } from '../../shared/sources/paths.ts';
 import { type Job, readingOfJob } from '../job/job.ts';
-import { uriOf } from '../job/paths.ts';
+import { localPathsOf, uriOf } from '../job/paths.ts';
 import { sourceOf } from '../job/sources.ts';
 import { shownUri } from '../output/text.ts';
 import type { LastRun } from './last-run.ts';
@@ -24,7 +24,7 @@ export async function refuseInnerPaths(
   const earlier = job.paths
     ? sourceOf(job.paths, [])
     : (await readingOfJob({ pipeline: pipeline ?? job.pipeline })).source;
-  const locations = job.paths ?? (earlier.parameters as Pick<Job, 'paths'> | undefined)?.paths ?? [earlier.location];
+  const locations = job.paths ?? localPathsOf(earlier) ?? [earlier.location];
   const folders = locations.map((location) => uriOf(location).replace(/\/*$/, '/'));
   const folderOf = (uri: string): string | undefined =>
     folders.find((folder) => uri.startsWith(folder) && uri !== folder);

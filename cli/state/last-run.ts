@@ -59,10 +59,10 @@ export function lastRunIfIntact(folder: string): LastRun | undefined {
   };
 }
 
-export function writeLastRun(folder: string, job: Job, destinations: Destinations): void {
+export function writeLastRun(folder: string, job: Job, destinations: Destinations, paths = job.paths): void {
   const mask = (location: string): string => (schemeOf(location) ? maskCredentials(location) : location);
   const masked = { ...job, to: job.to && mask(job.to), paths: job.paths?.map(mask) };
-  const spellings = withSpellings(lastRunIfIntact(folder)?.spellings ?? [], job.paths);
+  const spellings = withSpellings(lastRunIfIntact(folder)?.spellings ?? [], paths);
   const draft = join(folder, `.${LAST_RUN}.${process.pid}-${threadId}`);
   const v = destinations.routing ? TABLES_VERSION : FORMAT_VERSION;
   const text = JSON.stringify({ v, job: masked, ...destinations, spellings }, null, 2);

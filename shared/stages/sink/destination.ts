@@ -94,7 +94,7 @@ async function learnFromLocation(
   survey.ledgerIds.delete(await context.ledger.id(context.newId));
   if (survey.ledgerIds.size > 0 && !(driver.isReplacing && sink.hasGenerations))
     warn(
-      `the destination of sink ${sink.name} already holds rows from another ledger (another state folder or stack, or this one before --reset). Files that were loaded there are loaded again, so their rows may be there twice`,
+      `the destination of sink ${sink.name} already holds rows from another ledger (another state folder or stack, or this one before --reset). Files that were loaded there are loaded again, so their rows may be there twice. If that is a mistake, go on with that state folder (--state) or stack; penstock audit --sinks counts the extra rows`,
     );
 }
 

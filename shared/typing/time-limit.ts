@@ -9,16 +9,20 @@ import type { RowWriter } from '../contracts/rows.ts';
 const SLICE_MS = 100;
 
 let caller: { script: Script; context: Context } | undefined;
-/** An interruption skips `finally`, so this still names the code that was running. */
-let running: string | undefined;
+const RUNNING = Symbol.for('penstock.running');
+/**
+ * An interruption skips `finally`, so this still names the code that was running. It is global, since a plugin's
+ * package may bring a second copy of this module.
+ */
+const running = globalThis as { [RUNNING]?: string };
 
 /** Runs user code under a name, so that a timeout is blamed on it. Interrupting it corrupts no state of ours. */
 export function asUserCode<Result>(name: string, run: () => Result): Result {
-  running = name;
+  running[RUNNING] = name;
   try {
     return run();
   } finally {
-    running = undefined;
+    running[RUNNING] = undefined;
   }
 }
 
@@ -30,8 +34,8 @@ export function withTimeLimit<Result>(run: () => Result, where: () => string): R
   try {
     return script.runInContext(context, { timeout: MAX_USER_CODE_MS + SLICE_MS, displayErrors: false });
   } catch (error) {
-    const culprit = running;
-    running = undefined;
+    const culprit = running[RUNNING];
+    running[RUNNING] = undefined;
     // No user code was running, so the whole worker stalled and the step is retried.
     if (culprit === undefined) throw error;
     const fix = 'look for an endless loop, or nested repeats such as (a+)+';

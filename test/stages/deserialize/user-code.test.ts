@@ -192,3 +192,13 @@ describe('a declared column that matches no field', () => {
     expect(await noticesOf({ a: 'id\n1\n2\n' }, { schema, process, format: csv() })).toEqual([naming('"totl"')]);
   });
 });
+
+test("a timeout names the code that a plugin package's own copy of Penstock was running", async () => {
+  const { withTimeLimit } = await import('../../../shared/typing/time-limit.ts');
+  const { asUserCode } = await import('../../../shared/typing/time-limit.ts?copy');
+  const loop = () =>
+    asUserCode('the pattern', () => {
+      for (;;);
+    });
+  expect(() => withTimeLimit(loop, () => 'line 1')).toThrow('line 1: the pattern did not finish');
+});

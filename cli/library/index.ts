@@ -90,7 +90,7 @@ function problemsOf(file: unknown, options: RunOptions): string[] {
     function: ['onProgress', 'onMessage'],
   } as const;
   const validator = new ParameterValidator(options)
-    .only('paths', 'workers', 'signal', ...Object.values(types).flat())
+    .only('paths', 'toFormat', 'workers', 'signal', ...Object.values(types).flat())
     .check(
       typeof file === 'string' || file instanceof URL,
       "runPipeline takes the path of a pipeline file, such as 'orders.pipeline.ts', since each worker thread loads it",
@@ -100,6 +100,7 @@ function problemsOf(file: unknown, options: RunOptions): string[] {
       "paths is not a list of paths or URLs; use one such as ['drop/']",
     )
     .check(signal === undefined || signal instanceof AbortSignal, 'signal is not an AbortSignal')
+    .oneOf('toFormat', ['parquet', 'jsonl', 'iceberg'])
     .integer('workers', 1);
   for (const [type, keys] of Object.entries(types))
     for (const key of keys)

@@ -15,6 +15,11 @@ export interface RunSettings {
    */
   readonly to?: string;
   /**
+   * The format at `to`, if that is a folder.
+   * @default 'parquet'
+   */
+  readonly toFormat?: 'parquet' | 'jsonl' | 'iceberg';
+  /**
    * The state folder.
    * @default one under `.penstock/`
    */

@@ -46,6 +46,12 @@ test('returns what run --json prints, reports progress, and shares its state wit
   expect(await penstock('audit', '--state', 'state')).toMatchObject({ status: 0 });
 });
 
+test("to and toFormat replace the file's sinks", async () => {
+  const { run, path, rowsIn } = project();
+  await run({ to: path('trial'), toFormat: 'jsonl' });
+  expect([rowsIn('trial').length, rowsIn('out')]).toEqual([3, []]);
+});
+
 test('a later call sees a changed pipeline file, and two at once load each row once', async () => {
   const { run, define, rowsIn } = project();
   expect(Object.keys((await run({ only: 'orders' })).tables)).toEqual(['orders']);
@@ -85,6 +91,7 @@ test.each([
   ['takes the path of a pipeline file', { name: 'drop' }, {}],
   ['there is no pipeline file', 'missing.pipeline.ts', {}],
   ['paths is not a list', 'a.ts', { paths: 'in' }],
+  ['toFormat', 'a.ts', { toFormat: 'csv' }],
   ['workers is 0', 'a.ts', { workers: 0 }],
   ['onProgress is not a function', 'a.ts', { onProgress: true }],
   ['stat', 'a.ts', { stat: 'folder' }],

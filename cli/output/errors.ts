@@ -74,6 +74,10 @@ export function isBadUsage(error: unknown): boolean {
   return isUsageError(error) || Object.hasOwn(PATH_ERRORS, String(codeOf(error)));
 }
 
+/** JavaScript's own errors, whose messages do not say where they arose. */
+export const isBug = ({ name, message }: Error): boolean =>
+  ['TypeError', 'ReferenceError'].includes(name) && message !== 'fetch failed';
+
 export function explain(error: unknown): string {
   if (error instanceof SuppressedError) return explain(error.suppressed);
   // A connection to a host with several addresses fails with one of these, which has no message.

@@ -1,7 +1,7 @@
 import { tablesOf } from '../../shared/stages/tables.ts';
 import { EXIT, type ExitStatus } from '../arguments/exit.ts';
 import { jsonByTable, labelled } from '../output/by-table.ts';
-import { explain, isBadUsage } from '../output/errors.ts';
+import { explain, isBadUsage, isBug } from '../output/errors.ts';
 import { counted, printJson, say, shownUri } from '../output/text.ts';
 import { unroutedLines } from '../output/unrouted.ts';
 import type { RunCounts, RunSummary } from './counts.ts';
@@ -60,6 +60,7 @@ export async function summarize(
   const messages = new Set(errors.map((error) => labelled(error.table, explain(error))));
   for (const message of messages) say(`penstock: ${message}`);
   if (process.env.PENSTOCK_DEBUG) for (const error of errors) say(error.stack ?? '');
+  else if (errors.some(isBug)) say('That is a fault in code, such as a plugin. To see where, set PENSTOCK_DEBUG=1.');
   const nextStep = errors.some(isBadUsage) ? 'Fix that, and run' : 'Run this';
   for (const { table, unfinished } of tables)
     if (unfinished) say(labelled(table, `${unfinished} unfinished. ${nextStep} again to resume from the last commit.`));

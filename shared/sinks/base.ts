@@ -42,7 +42,9 @@ export abstract class BaseSink<Parameters> implements Sink<Parameters> {
   }
 
   protected async transferTablet(_event: TabletEvent): Promise<void> {
-    throw new Error(`${this.configuration.sinkName} takes whole commits, not single tablets`);
+    throw new Error(
+      `${this.configuration.sinkName} takes whole commits, not single tablets; a sink that extends BaseSink overrides transferFile or transferTablet`,
+    );
   }
 
   protected async transferEvent(_event: HeartbeatEvent): Promise<void> {}

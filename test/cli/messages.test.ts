@@ -241,3 +241,16 @@ test('files that share no column get one warning, unless each has its own table'
   expect(await warnings(...RUN)).toBeNull();
   expect(await warnings('run', 'in', '--to', 'apart', '--table-from', '^(.)_')).toBeNull();
 });
+
+test('a bug in a plugin says how to find it', async () => {
+  const { penstock } = workspace({
+    'in/a.csv': 'id\n1\n',
+    'p.ts': `import { definePipeline, jsonl, local } from 'penstock';
+      const format = { name: 'own', load: async () => null.x };
+      export default definePipeline({ name: 'p', source: local('in'), format, sinks: { out: jsonl({ to: 'out' }) } });`,
+  });
+  expect(await penstock('run', '--pipeline', 'p.ts')).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/reading 'x'.*PENSTOCK_DEBUG=1/s),
+  });
+});

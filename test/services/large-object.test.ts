@@ -5,9 +5,7 @@ import { Readable } from 'node:stream';
 import { crc32 } from 'node:zlib';
 import {
   CompleteMultipartUploadCommand,
-  CreateBucketCommand,
   CreateMultipartUploadCommand,
-  PutBucketVersioningCommand,
   PutObjectCommand,
   UploadPartCommand,
 } from '@aws-sdk/client-s3';
@@ -30,10 +28,7 @@ let store = null;
 
 beforeAll(async () => {
   store = await startMinio(join(scratch, 'store'));
-  await store.ready();
-  const { Bucket } = at;
-  await store.client.send(new CreateBucketCommand({ Bucket }));
-  await store.client.send(new PutBucketVersioningCommand({ Bucket, VersioningConfiguration: { Status: 'Enabled' } }));
+  await store.createVersionedBucket(at.Bucket);
 }, 600_000);
 
 afterAll(async () => {

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { ListBucketsCommand } from '@aws-sdk/client-s3';
+import { CreateBucketCommand, PutBucketVersioningCommand } from '@aws-sdk/client-s3';
 import { vi } from 'vitest';
 import { createS3Client } from '../../shared/platform/aws/clients.ts';
 import { startDaemon } from './support/daemon.ts';
@@ -28,8 +28,11 @@ export async function startMinio(folder) {
   return {
     options,
     client,
-    /** It listens before it can answer. */
-    ready: () => vi.waitFor(() => client.send(new ListBucketsCommand()), { timeout: 60_000, interval: 200 }),
+    async createVersionedBucket(Bucket) {
+      // It listens before it can answer.
+      await vi.waitFor(() => client.send(new CreateBucketCommand({ Bucket })), { timeout: 60_000, interval: 200 });
+      await client.send(new PutBucketVersioningCommand({ Bucket, VersioningConfiguration: { Status: 'Enabled' } }));
+    },
     async close() {
       client.destroy();
       await stop();

@@ -1,12 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import {
-  CreateBucketCommand,
-  DeleteObjectCommand,
-  PutBucketVersioningCommand,
-  PutObjectCommand,
-} from '@aws-sdk/client-s3';
+import { DeleteObjectCommand, PutObjectCommand } from '@aws-sdk/client-s3';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { objectsOf } from '../../functions/s3-events.ts';
 import { s3 } from '../../shared/index.ts';
@@ -20,9 +15,7 @@ let store = null;
 
 beforeAll(async () => {
   store = await startMinio(scratch);
-  await store.ready();
-  await store.client.send(new CreateBucketCommand({ Bucket }));
-  await store.client.send(new PutBucketVersioningCommand({ Bucket, VersioningConfiguration: { Status: 'Enabled' } }));
+  await store.createVersionedBucket(Bucket);
 }, 600_000);
 
 afterAll(async () => {

@@ -36,7 +36,7 @@ async function load({ file, flags = [], write }: Sample, wanted: number): Promis
   const input = join(scratch.path, file);
   const { rows, megabytes } = await write(input, wanted * SCALE);
   const { cpuSeconds, peakMegabytes, stdout } = await measurePenstock(input, scratch.path, [...flags, ...BATCH_FLAGS]);
-  const counts = 'count(*)::INTEGER, count(DISTINCT _offset)::INTEGER';
+  const counts = 'count(*)::INTEGER, count(DISTINCT (_source, _offset))::INTEGER';
   for (const count of await askDuckDb(`SELECT ${counts} FROM '${scratch.path}/out/*.parquet'`)) equal(count, rows);
   equal(JSON.parse(stdout).valuesRescued, 0);
   return { megabytes, speed: megabytes / cpuSeconds, peak: peakMegabytes };

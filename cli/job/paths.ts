@@ -19,7 +19,6 @@ export function resolveLocation(location: string): string {
 export const localFolderOf = (location: string | undefined): string | undefined =>
   location && !schemeOf(location) ? location : undefined;
 
-/** The ledger's URI for a path or URL that a user typed. */
 /** The files and folders of a pipeline file's `local()` source. */
 export const localPathsOf = ({
   kind,
@@ -27,4 +26,5 @@ export const localPathsOf = ({
 }: Pick<Source, 'kind' | 'parameters'>): readonly string[] | undefined =>
   kind === 'local' ? (parameters as { paths?: readonly string[] } | undefined)?.paths : undefined;
 
+/** The ledger's URI for a path or URL that a user typed. */
 export const uriOf = (location: string): string => (schemeOf(location) ? location : pathToFileURL(location).href);

@@ -59,7 +59,7 @@ export function lastRunIfIntact(folder: string): LastRun | undefined {
   };
 }
 
-export function writeLastRun(folder: string, job: Job, destinations: Destinations, paths = job.paths): void {
+export function writeLastRun(folder: string, job: Job, destinations: Destinations, paths?: readonly string[]): void {
   const mask = (location: string): string => (schemeOf(location) ? maskCredentials(location) : location);
   const masked = { ...job, to: job.to && mask(job.to), paths: job.paths?.map(mask) };
   const spellings = withSpellings(lastRunIfIntact(folder)?.spellings ?? [], paths);
